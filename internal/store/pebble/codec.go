@@ -31,6 +31,7 @@ func decodeMemo(v []byte) (memo, error) {
 type totals struct {
 	seq      store.Seq
 	commit   uint64
+	indexed  store.Seq                // every pending delivery of an event up to it has its q and s keys
 	backlogs map[string]store.Backlog // without Oldest
 }
 
@@ -39,7 +40,7 @@ func (t totals) encode(v codec.Value) codec.Value {
 	for _, b := range t.backlogs {
 		v = v.Text(b.Destination).Count(b.Pending).Count(b.Dead)
 	}
-	return v
+	return v.Seq(t.indexed)
 }
 
 func decodeTotals(v []byte) (totals, error) {
@@ -49,5 +50,6 @@ func decodeTotals(v []byte) (totals, error) {
 		b := store.Backlog{Destination: d.Text(), Pending: d.Count(), Dead: d.Count()}
 		t.backlogs[b.Destination] = b
 	}
+	t.indexed = d.Seq()
 	return t, d.Err
 }

@@ -38,6 +38,9 @@ func (v *view) list(q store.Query) store.Page {
 	for _, prefix := range v.indexes(q) {
 		indexes = append(indexes, newIndex(v.iter(prefix), prefix, low, high, q.Forward))
 	}
+	if q.State == store.Pending && q.Contact == "" { // the latest may have no s key
+		indexes = append(indexes, newIndex(v.iter(tagged(eventTag)), tagged(eventTag), max(low, v.indexed+1), high, q.Forward))
+	}
 	for seen, size := 0, 0; ; seen++ {
 		seq := nextSeq(indexes)
 		if seq == 0 {

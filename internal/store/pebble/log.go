@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bawab/bawab/internal/store"
 )
@@ -17,7 +18,7 @@ func (s *Store) Append(ctx context.Context, events []*store.Event) (int, error) 
 	fresh := 0
 	err := s.write(ctx, func(tx *txn) {
 		for _, e := range events {
-			if tx.add(store.EventKey(e.ID), e) {
+			if tx.add(e) {
 				fresh++
 			}
 		}
@@ -41,8 +42,10 @@ func (s *Store) Find(_ context.Context, id string) (r store.Record, err error) {
 func (s *Store) Replay(ctx context.Context, id string, destinations []string) (int, error) {
 	s.history.Lock()
 	defer s.history.Unlock()
-	if err := s.flushIf(ctx, func(d store.Delivery) bool { return d.Event.ID == id }); err != nil {
-		return 0, err
+	if s.waiting(func(d store.Delivery) bool { return d.Event.ID == id }) {
+		if err := s.Flush(ctx); err != nil {
+			return 0, err
+		}
 	}
 	r, err := s.Find(ctx, id)
 	if err != nil {
@@ -57,13 +60,14 @@ func (s *Store) Replay(ctx context.Context, id string, destinations []string) (i
 				continue
 			}
 			if known {
-				tx.tally(d, -1)
+				tx.leave(d)
 			} else {
 				d = store.NewDelivery(r.Event, destination)
 			}
 			d = d.Replayed(tx.nextSeq())
 			tx.save(d)
-			tx.enqueue(d)
+			tx.index(d, true)
+			tx.offer(d)
 			queued++
 		}
 		if len(r.Deliveries) == 0 && queued > 0 {
@@ -81,11 +85,8 @@ func (s *Store) Backlogs(context.Context) ([]store.Backlog, error) {
 	var backlogs []store.Backlog
 	err := s.read(func(v *view) {
 		for _, b := range v.backlogs() {
-			prefix := stateKey(store.Pending, b.Destination)
-			if iter := v.iter(prefix); b.Pending > 0 && iter.First() {
-				if r, ok := v.record(key(iter.Key()).seqAt(len(prefix))); ok {
-					b.Oldest = r.Event.ReceivedAt
-				}
+			if b.Pending > 0 {
+				b.Oldest = v.oldest(b.Destination)
 			}
 			backlogs = append(backlogs, b)
 		}
@@ -94,6 +95,17 @@ func (s *Store) Backlogs(context.Context) ([]store.Backlog, error) {
 		return nil, fmt.Errorf("read the backlogs: %w", err)
 	}
 	return backlogs, nil
+}
+
+// oldest returns when the first event that is pending for a destination was received.
+func (v *view) oldest(destination string) time.Time {
+	q := store.Query{State: store.Pending, Destinations: []string{destination}, Forward: true, Limit: 1}
+	for page := (store.Page{More: true}); page.More; q.Cursor = page.Cursor {
+		if page = v.list(q); len(page.Records) > 0 {
+			return page.Records[0].Event.ReceivedAt
+		}
+	}
+	return time.Time{}
 }
 
 // backlogs returns the counts of each destination, in order of name.

@@ -34,24 +34,22 @@ func (s *Store) Holds(store.Line) bool { return true }
 // Heads implements [store.Queue].
 func (s *Store) Heads(ctx context.Context, destination string, from store.Line, limit int) ([]store.Head, error) {
 	var heads []store.Head
-	err := s.flushIf(ctx, func(d store.Delivery) bool { return d.Destination == destination })
-	if err == nil {
-		err = s.read(func(v *view) {
-			prefix := queueKey(destination)
-			iter := v.iter(prefix)
-			for ok := iter.SeekGE(queueKey(destination).line(from)); ok && len(heads) < limit; {
-				k, d := key(iter.Key()), codec.Decoder{Rest: iter.Value()}
-				line := store.Line{Hash: k.numberAt(len(prefix)), Aside: k.seqAt(len(prefix) + 8)}
-				head := store.Head{Line: line}
-				if d.Seq(); len(d.Rest) > 0 {
-					head.Due = d.Time()
-				}
-				heads = append(heads, head)
-				v.fail(d.Err)
-				ok = iter.SeekGE(queueKey(destination).line(line).seq(math.MaxUint64))
+	concerns := func(d store.Delivery) bool { return d.Destination == destination }
+	err := s.readQueue(ctx, concerns, func(v *view) {
+		prefix := queueKey(destination)
+		iter := v.iter(prefix)
+		for ok := iter.SeekGE(queueKey(destination).line(from)); ok && len(heads) < limit; {
+			k, d := key(iter.Key()), codec.Decoder{Rest: iter.Value()}
+			line := store.Line{Hash: k.numberAt(len(prefix)), Aside: k.seqAt(len(prefix) + 8)}
+			head := store.Head{Line: line}
+			if d.Seq(); len(d.Rest) > 0 {
+				head.Due = d.Time()
 			}
-		})
-	}
+			heads = append(heads, head)
+			v.fail(d.Err)
+			ok = iter.SeekGE(queueKey(destination).line(line).seq(math.MaxUint64))
+		}
+	})
 	if err != nil {
 		return nil, fmt.Errorf("list the backlog: %w", err)
 	}
@@ -60,28 +58,26 @@ func (s *Store) Heads(ctx context.Context, destination string, from store.Line, 
 
 // Load implements [store.Queue].
 func (s *Store) Load(ctx context.Context, destination string, line store.Line, after store.Seq, maxBytes int) (ds []store.Delivery, more bool, err error) {
-	err = s.flushIf(ctx, func(d store.Delivery) bool {
+	concerns := func(d store.Delivery) bool {
 		return d.Line.Hash == line.Hash && d.Place > after && d.Destination == destination
-	})
-	if err == nil {
-		err = s.read(func(v *view) {
-			prefix := queueKey(destination).line(line)
-			iter := v.iter(prefix)
-			ok := iter.SeekGE(queueKey(destination).line(line).seq(after + 1))
-			for size := 0; ok && key(iter.Key()).seqAt(len(prefix)) <= v.last; ok = iter.Next() {
-				if more = len(ds) > 0 && size >= maxBytes; more {
-					return
-				}
-				d, found := v.pending(destination, iter.Value())
-				if !found {
-					v.fail(codec.ErrCorrupt)
-					return
-				}
-				ds = append(ds, d)
-				size += len(d.Event.Body)
-			}
-		})
 	}
+	err = s.readQueue(ctx, concerns, func(v *view) {
+		prefix := queueKey(destination).line(line)
+		iter := v.iter(prefix)
+		ok := iter.SeekGE(queueKey(destination).line(line).seq(after + 1))
+		for size := 0; ok && key(iter.Key()).seqAt(len(prefix)) <= v.indexed; ok = iter.Next() {
+			if more = len(ds) > 0 && size >= maxBytes; more {
+				return
+			}
+			d, found := v.pending(destination, iter.Value())
+			if !found {
+				v.fail(codec.ErrCorrupt)
+				return
+			}
+			ds = append(ds, d)
+			size += len(d.Event.Body)
+		}
+	})
 	if err != nil {
 		return nil, false, fmt.Errorf("read the backlog: %w", err)
 	}
@@ -116,14 +112,9 @@ func (s *Store) Settle(ds ...store.Delivery) {
 // Flush implements [store.Queue].
 func (s *Store) Flush(ctx context.Context) error { return s.write(ctx, func(*txn) {}) }
 
-// flushIf spares a reader the wait for a sync unless a settlement concerns it,
-// or so many wait that the disk must be stalled and delivery had better pause.
-func (s *Store) flushIf(ctx context.Context, concerns func(store.Delivery) bool) error {
+// waiting reports whether a settlement that is not durable yet concerns a reader.
+func (s *Store) waiting(concerns func(store.Delivery) bool) bool {
 	s.mu.Lock()
-	waiting := len(s.settled) > maxSettled || slices.ContainsFunc(s.settled, concerns)
-	s.mu.Unlock()
-	if !waiting {
-		return nil
-	}
-	return s.Flush(ctx)
+	defer s.mu.Unlock()
+	return len(s.settled) > maxSettled || slices.ContainsFunc(s.settled, concerns)
 }

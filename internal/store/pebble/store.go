@@ -4,22 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/bawab/bawab/internal/store"
 	"github.com/bawab/bawab/internal/store/codec"
 )
-
-// format is the version of the layout in the package comment.
-const format = 1
 
 // Options are the optional settings of [Open].
 type Options struct {
@@ -59,7 +54,9 @@ type Store struct {
 	// offering makes one step of offering deliveries and letting readers see them.
 	offering  sync.Mutex
 	consumer  store.Consumer
-	published store.Seq
+	published progress
+	// queueRead is when the queue was last read, rather than taken from offers.
+	queueRead atomic.Pointer[time.Time]
 
 	// history is held by all that revives or removes ended deliveries, so that
 	// such work can read at leisure and trouble the writer only to write.
@@ -86,84 +83,37 @@ func Open(dir string, opts Options) (*Store, error) {
 		wake:    make(chan struct{}, 1),
 		stopped: make(chan struct{}),
 	}
-	t, err := s.openDB()
+	w := &writer{Store: s, erased: map[store.Seq]uint64{}, memos: map[store.Key]memo{}, scratch: make(codec.Value, 0, 16<<10)}
+	err := w.openDB()
 	if errors.Is(err, syscall.EAGAIN) {
 		return nil, fmt.Errorf("open the store in %s: another bawab is using it; stop that one, or use PostgreSQL for several", dir)
 	} else if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
-	s.published = t.seq
+	s.published = w.totals.progress()
+	s.queueRead.Store(&time.Time{})
 	s.disk.patient.Store(true)
 	s.measure(false)
 	s.settleTimer = time.AfterFunc(settleDelay, s.wakeWriter)
-	go (&writer{Store: s, totals: t, erased: map[store.Seq]uint64{}, scratch: make(codec.Value, 0, 16<<10)}).run()
+	go w.run()
 	return s, nil
 }
 
-// openDB sets db, and returns its totals.
-func (s *Store) openDB() (totals, error) {
-	db, err := pebble.Open(s.dir, s.options())
+// openDB sets db, and takes up where it left off.
+func (w *writer) openDB() error {
+	db, err := pebble.Open(w.dir, w.options())
 	if err != nil {
-		return totals{}, err
+		return err
 	}
 	t, err := prepare(db)
+	if err == nil {
+		err = readDB(db, t.progress(), func(v *view) { w.arrivals = v.arrivals() })
+	}
 	if err != nil {
-		return totals{}, errors.Join(err, db.Close())
+		return errors.Join(err, db.Close())
 	}
-	s.db = db
-	return t, nil
-}
-
-func (s *Store) options() *pebble.Options {
-	opts := &pebble.Options{
-		FS:     s.disk,
-		Logger: logger{s.log},
-		// Named, because FormatNewest would move with the library.
-		FormatMajorVersion: pebble.FormatTableFormatV6,
-		// The memtables count against the cache. What is left holds the filters
-		// and indexes of some ten million ids.
-		CacheSize:    48 << 20,
-		MemTableSize: 8 << 20,
-		// Ids are hashes, so each compaction of level 0 rewrites all of them that
-		// the next level holds. It is therefore made rare, and that level small.
-		L0CompactionThreshold: 10,
-		L0StopWritesThreshold: 40,
-		LBaseMaxBytes:         16 << 20,
-		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { s.log.Error("the store's upkeep failed", "error", err) },
-		},
-	}
-	opts.Levels[0] = pebble.LevelOptions{BlockSize: 8 << 10, FilterPolicy: bloom.FilterPolicy(10)}
-	// Each kind of key gets tables of its own. Events are written in order, so
-	// theirs are then seldom rewritten for the sake of the keys that are hashes.
-	opts.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
-		return pebble.SpanPolicy{}, tagged(first[0]).end(), nil
-	}
-	return opts
-}
-
-// prepare checks the format of db, or gives it one if it is new, and returns its totals.
-func prepare(db *pebble.DB) (totals, error) {
-	version, err := get(db, tagged(versionTag), func(v []byte) (int, error) {
-		d := codec.Decoder{Rest: v}
-		return d.Count(), d.Err
-	})
-	switch {
-	case err != nil:
-		return totals{}, err
-	case version > format:
-		return totals{}, fmt.Errorf("format %d, where this version knows %d: %w", version, format, store.ErrNewerFormat)
-	case version == 0:
-		b := db.NewBatch()
-		err := errors.Join(
-			b.Set(tagged(versionTag), codec.Value{}.Count(format), nil),
-			b.Set(tagged(totalsTag), totals{}.encode(nil), nil),
-			b.Commit(pebble.Sync), b.Close())
-		if err != nil {
-			return totals{}, err
-		}
-	}
-	return get(db, tagged(totalsTag), decodeTotals)
+	w.db, w.totals = db, t
+	return nil
 }
 
 // get decodes the value of k, and returns the zero T if there is none.
@@ -205,17 +155,4 @@ func (s *Store) closeDB(reason error) error {
 		return nil
 	}
 	return db.Close()
-}
-
-// logger is Pebble's view of the log.
-type logger struct{ *slog.Logger }
-
-func (l logger) Infof(string, ...any)              {}
-func (l logger) Errorf(format string, args ...any) { l.Error("store: " + fmt.Sprintf(format, args...)) }
-
-// Fatalf must not return: Pebble would go on as if a failed write had
-// succeeded. All that was acknowledged is recovered at the next start.
-func (l logger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
-	os.Exit(1)
 }

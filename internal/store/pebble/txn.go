@@ -20,9 +20,10 @@ type txn struct {
 	err    error
 	totals totals
 	offers []store.Delivery
-	reopen bool // asks for that after the commit
+	now    time.Time
+	// These ask for that before the commit, and after it.
+	indexAll, reopen bool
 
-	memos    map[store.Key]memo // written in this batch
 	memoIter *pebble.Iterator
 	ends     []ends
 }
@@ -35,7 +36,8 @@ type ends struct {
 }
 
 func (w *writer) begin() *txn {
-	tx := &txn{writer: w, totals: w.totals, memos: map[store.Key]memo{}}
+	clear(w.memos)
+	tx := &txn{writer: w, totals: w.totals, now: time.Now()}
 	tx.totals.backlogs = maps.Clone(w.totals.backlogs)
 	return tx
 }
@@ -45,6 +47,8 @@ func (tx *txn) commit() (int, error) {
 	if tx.memoIter != nil {
 		tx.fail(tx.memoIter.Close())
 	}
+	tx.indexArrivals()
+	maps.DeleteFunc(tx.totals.backlogs, func(_ string, b store.Backlog) bool { return b.Pending+b.Dead == 0 })
 	tx.totals.commit++
 	for i, e := range tx.ends {
 		tx.set(expiryKey(e.state).time(e.last).number(tx.totals.commit).number(uint64(i)), e.seqs)
@@ -126,7 +130,8 @@ func (tx *txn) setMemo(k store.Key, m memo) {
 }
 
 // add stores an event unless its id is remembered.
-func (tx *txn) add(id store.Key, e *store.Event) bool {
+func (tx *txn) add(e *store.Event) bool {
+	id := store.EventKey(e.ID)
 	if tx.memo(id).until.After(e.ReceivedAt) {
 		return false
 	}
@@ -137,7 +142,9 @@ func (tx *txn) add(id store.Key, e *store.Event) bool {
 		tx.set(contactKey(contact).seq(e.Seq), nil)
 	}
 	for _, destination := range e.Destinations {
-		tx.enqueue(store.NewDelivery(e, destination))
+		d := store.NewDelivery(e, destination)
+		tx.arrivals.add(d, tx.now)
+		tx.offer(d)
 	}
 	if len(e.Destinations) == 0 {
 		tx.set(stateKey(store.Record{Event: e}.State(), "").seq(e.Seq), nil)
@@ -157,81 +164,7 @@ func (tx *txn) remove(r store.Record) {
 	}
 	for _, d := range r.Deliveries {
 		tx.delete(deliveryKey(d.Event.Seq).name(d.Destination))
-		if d.State == store.Pending {
-			tx.unplace(d)
-		}
-		tx.tally(d, -1)
-	}
-}
-
-// enqueue makes a delivery pending.
-func (tx *txn) enqueue(d store.Delivery) {
-	tx.place(d, d.Place != d.Event.Seq) // a replay has been saved
-	tx.tally(d, +1)
-	tx.offers = append(tx.offers, d)
-}
-
-// settle moves a pending delivery to its new state.
-func (tx *txn) settle(d store.Delivery) {
-	if tx.erased[d.Event.Seq] != 0 {
-		return
-	}
-	tx.save(d)
-	tx.unplace(d)
-	if d.State == store.Pending {
-		tx.place(d, true)
-		return
-	}
-	tx.tally(d, +1)
-	tx.ended(d.State, d.Event.Seq, d.Last().At)
-	d.State = store.Pending
-	tx.tally(d, -1)
-}
-
-func (tx *txn) save(d store.Delivery) {
-	tx.set(deliveryKey(d.Event.Seq).name(d.Destination), tx.scratch.Delivery(d))
-}
-
-func (tx *txn) place(d store.Delivery, saved bool) {
-	v := tx.scratch.Seq(d.Event.Seq)
-	if saved {
-		v = v.Time(d.Due)
-	}
-	tx.set(queueKey(d.Destination).line(d.Line).seq(d.Place), v)
-}
-
-func (tx *txn) unplace(d store.Delivery) {
-	inLine := queueKey(d.Destination).line(store.Line{Hash: d.Line.Hash}).seq(d.Place)
-	if d.Line.Aside == 0 {
-		tx.deleteOnce(inLine)
-		return
-	}
-	// It may have stepped aside just now, or before.
-	tx.delete(inLine)
-	tx.delete(queueKey(d.Destination).line(d.Line).seq(d.Place))
-}
-
-// tally adds a pending or dead delivery to its index and its backlog's count,
-// or takes it out.
-func (tx *txn) tally(d store.Delivery, change int) {
-	b := tx.totals.backlogs[d.Destination]
-	switch d.State {
-	case store.Pending:
-		b.Pending += change
-	case store.Dead:
-		b.Dead += change
-	default:
-		return
-	}
-	if b.Destination = d.Destination; b.Pending+b.Dead > 0 {
-		tx.totals.backlogs[d.Destination] = b
-	} else {
-		delete(tx.totals.backlogs, d.Destination)
-	}
-	if k := stateKey(d.State, d.Destination).seq(d.Event.Seq); change > 0 {
-		tx.set(k, nil)
-	} else {
-		tx.deleteOnce(k)
+		tx.leave(d)
 	}
 }
 

@@ -2,7 +2,6 @@ package pebble
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strings"
 
@@ -16,38 +15,48 @@ import (
 // by close; until then, what could not be read looks absent.
 type view struct {
 	db *pebble.DB
-	// last is the highest seq that is durable and has been offered. Pebble
-	// shows a batch before its sync, so there may be higher ones.
-	last       store.Seq
+	progress
 	events     *pebble.Iterator
 	deliveries *pebble.Iterator // once it is needed
 	iters      []*pebble.Iterator
 	err        error
 }
 
+// progress is how far the store has come. Pebble shows a batch before its sync,
+// so a view may hold more.
+type progress struct {
+	last    store.Seq // the highest seq that is durable and has been offered
+	indexed store.Seq // see [totals]
+}
+
+func (t totals) progress() progress { return progress{last: t.seq, indexed: t.indexed} }
+
+func (s *Store) progress() progress {
+	s.offering.Lock()
+	defer s.offering.Unlock()
+	return s.published
+}
+
 // read calls fn with a view.
 func (s *Store) read(fn func(*view)) error {
-	s.offering.Lock()
-	last := s.published
-	s.offering.Unlock()
-
+	p := s.progress()
 	s.open.RLock()
 	defer s.open.RUnlock()
 	if s.db == nil {
 		return s.broken
 	}
-	return readDB(s.db, last, fn)
+	return readDB(s.db, p, fn)
 }
 
 // read calls fn with a view of the store as it was before the batch.
-func (tx *txn) read(fn func(*view)) { tx.fail(readDB(tx.db, tx.totals.seq, fn)) }
+func (tx *txn) read(fn func(*view)) { tx.fail(readDB(tx.db, tx.totals.progress(), fn)) }
 
-func readDB(db *pebble.DB, last store.Seq, fn func(*view)) error {
+func readDB(db *pebble.DB, p progress, fn func(*view)) error {
 	events, err := db.NewIter(tagged(eventTag).span())
 	if err != nil {
 		return err
 	}
-	v := &view{db: db, last: last, events: events}
+	v := &view{db: db, progress: p, events: events}
 	fn(v)
 	for _, iter := range append(v.iters, events) {
 		v.fail(iter.Close())
@@ -83,30 +92,40 @@ func (v *view) event(seq store.Seq) (*store.Event, bool) {
 }
 
 // record reads the event at seq, and its deliveries.
-func (v *view) record(seq store.Seq) (r store.Record, ok bool) {
+func (v *view) record(seq store.Seq) (store.Record, bool) {
 	e, ok := v.event(seq)
 	if !ok {
-		return r, false
+		return store.Record{}, false
 	}
-	if r.Event = e; v.deliveries == nil {
+	ds := v.saved(e)
+	ds = append(ds, untouched(e, ds)...)
+	slices.SortFunc(ds, func(a, b store.Delivery) int { return strings.Compare(a.Destination, b.Destination) })
+	return store.Record{Event: e, Deliveries: ds}, v.err == nil
+}
+
+// saved reads the deliveries of e that have a d key.
+func (v *view) saved(e *store.Event) (ds []store.Delivery) {
+	if v.deliveries == nil {
 		v.deliveries = v.iter(tagged(deliveryTag))
 	}
-	var err error
-	k, saved := deliveryKey(seq), v.deliveries
-	for ok := saved.SeekGE(k); err == nil && ok && bytes.HasPrefix(saved.Key(), k); ok = saved.Next() {
-		var d store.Delivery
-		d, err = codec.DecodeDelivery(e, strings.TrimSuffix(string(saved.Key()[len(k):]), "\x00"), saved.Value())
-		r.Deliveries = append(r.Deliveries, d)
+	k, iter := deliveryKey(e.Seq), v.deliveries
+	for ok := iter.SeekGE(k); ok && bytes.HasPrefix(iter.Key(), k); ok = iter.Next() {
+		d, err := codec.DecodeDelivery(e, strings.TrimSuffix(string(iter.Key()[len(k):]), "\x00"), iter.Value())
+		v.fail(err)
+		ds = append(ds, d)
 	}
+	v.fail(iter.Error())
+	return ds
+}
+
+// untouched returns the other deliveries of e, which are as Append made them.
+func untouched(e *store.Event, saved []store.Delivery) (ds []store.Delivery) {
 	for _, destination := range e.Destinations {
-		if _, known := r.Delivery(destination); !known {
-			r.Deliveries = append(r.Deliveries, store.NewDelivery(e, destination))
+		if _, known := (store.Record{Deliveries: saved}).Delivery(destination); !known {
+			ds = append(ds, store.NewDelivery(e, destination))
 		}
 	}
-	slices.SortFunc(r.Deliveries, func(a, b store.Delivery) int { return strings.Compare(a.Destination, b.Destination) })
-	err = errors.Join(err, saved.Error())
-	v.fail(err)
-	return r, err == nil
+	return ds
 }
 
 // find reads the latest event with the id.

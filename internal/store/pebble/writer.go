@@ -72,7 +72,8 @@ func (s *Store) wakeWriter() {
 // A writer is the state of the goroutine that writes.
 type writer struct {
 	*Store
-	totals totals
+	totals   totals
+	arrivals arrivals
 	// erased are events whose deliveries may still be settled, which must not
 	// bring them back. Each has the number of the commit that erases it.
 	erased map[store.Seq]uint64
@@ -80,7 +81,10 @@ type writer struct {
 	doubted    int
 	reopened   time.Time
 	unmeasured int
-	sections   [len(changingTags)]pebble.Batch
+
+	// The rest is for the batch in hand, and is kept for its room.
+	memos    map[store.Key]memo
+	sections [len(changingTags)]pebble.Batch
 	// scratch stays empty: values are built on it, and copied at once.
 	scratch codec.Value
 }
@@ -169,7 +173,7 @@ func (w *writer) publish(offers []store.Delivery) {
 	if w.consumer != nil && len(offers) > 0 {
 		w.consumer.Offer(offers)
 	}
-	w.published = w.totals.seq
+	w.published = w.totals.progress()
 }
 
 // reopen closes the database and opens it again. That recovers from a failed
@@ -178,22 +182,20 @@ func (w *writer) reopen() error {
 	w.open.Lock()
 	w.reopened = time.Now()
 	_ = w.closeDB(nil) // every batch was synced, so opening is the test that counts
-	t, err := w.openDB()
-	if err != nil {
+	before := w.totals.commit
+	if err := w.openDB(); err != nil {
 		w.broken = fmt.Errorf("reopen the store: %w", err)
 		w.open.Unlock()
 		return w.broken
 	}
-	kept := t.commit > w.totals.commit
-	w.totals = t
-	maps.DeleteFunc(w.erased, func(_ store.Seq, commit uint64) bool { return commit > t.commit })
+	maps.DeleteFunc(w.erased, func(_ store.Seq, commit uint64) bool { return commit > w.totals.commit })
 	w.open.Unlock()
 
-	if kept { // the batch that failed is there after all, and was never offered
+	if w.totals.commit > before { // the batch that failed is there after all, and was never offered
 		w.dropSettled(w.doubted)
 		w.offering.Lock()
 		defer w.offering.Unlock()
-		if w.published = t.seq; w.consumer != nil {
+		if w.published = w.totals.progress(); w.consumer != nil {
 			w.consumer.Rescan()
 		}
 	}
