@@ -55,7 +55,8 @@ func VerifyMeta(body []byte, header string, appSecrets ...string) (int, error) {
 // SignBody returns the [BodyHeader] value for body. The key is the secret's
 // text as it stands, a "whsec_" prefix included.
 func SignBody(body []byte, secret string) string {
-	return hex.EncodeToString(bodyMAC(body, secret))
+	mac := sum(secret, "", body)
+	return hex.EncodeToString(mac[:])
 }
 
 // VerifyBody checks a [BodyHeader] value against body.
@@ -63,20 +64,14 @@ func VerifyBody(body []byte, header string, secrets ...string) (int, error) {
 	if header == "" {
 		return -1, ErrMissing
 	}
-	claimed, err := hex.DecodeString(header)
+	claimed, err := hex.AppendDecode(make([]byte, 0, sha256.Size), []byte(header))
 	if err != nil || len(claimed) != sha256.Size {
 		return -1, ErrMalformed
 	}
 	for i, secret := range secrets {
-		if secret != "" && hmac.Equal(claimed, bodyMAC(body, secret)) {
+		if mac := sum(secret, "", body); secret != "" && hmac.Equal(claimed, mac[:]) {
 			return i, nil
 		}
 	}
 	return -1, ErrMismatch
-}
-
-func bodyMAC(body []byte, secret string) []byte {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write(body)
-	return mac.Sum(nil)
 }

@@ -47,11 +47,11 @@ func CallPrefix(method, target string) string {
 // Sign stamps payload with each of the secrets, but for any that [Key] refuses.
 func Sign(id string, at time.Time, payload []byte, secrets ...string) Stamp {
 	s := Stamp{ID: id, Timestamp: strconv.FormatInt(at.Unix(), 10)}
-	var signatures []byte
+	signatures := make([]byte, 0, 128)
 	for _, secret := range secrets {
-		if mac := s.newMAC(secret); mac != nil {
-			mac.Write(payload)
-			signatures = base64.StdEncoding.AppendEncode(append(signatures, " "+versionPrefix...), mac.Sum(nil))
+		if key, err := Key(secret); err == nil {
+			mac := sum(string(key), s.prefix(), payload)
+			signatures = base64.StdEncoding.AppendEncode(append(signatures, " "+versionPrefix...), mac[:])
 		}
 	}
 	s.Signature = string(bytes.TrimSpace(signatures))
@@ -136,9 +136,12 @@ func (s Stamp) newMAC(secret string) hash.Hash {
 		return nil
 	}
 	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(s.ID + "." + s.Timestamp + "."))
+	mac.Write([]byte(s.prefix()))
 	return mac
 }
+
+// prefix is what is signed before the payload.
+func (s Stamp) prefix() string { return s.ID + "." + s.Timestamp + "." }
 
 // notInID keeps the dot, above all, out of ids: it separates the signed parts.
 func notInID(r rune) bool {
