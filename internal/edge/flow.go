@@ -197,10 +197,13 @@ func (h *Flows) respond(ctx context.Context, x *exchange, sealed *flowcrypto.Req
 // acknowledge answers an error notice, once it is stored as an event.
 func (h *Flows) acknowledge(ctx context.Context, x *exchange, notice []byte) flowResult {
 	at := x.began.Truncate(time.Millisecond)
-	_, _, err := h.parts.Intake.Accept(ctx, []event.Event{{
-		ID:   meta.RandomID(), // A repeat never gets this far.
-		Type: event.WhatsAppFlowError, Timestamp: at, ReceivedAt: at, App: x.flow.App, Data: notice,
-	}})
+	data, err := meta.Clean(notice)
+	if err == nil {
+		_, _, err = h.parts.Intake.Accept(ctx, []event.Event{{
+			ID:   meta.RandomID(), // A repeat never gets this far.
+			Type: event.WhatsAppFlowError, Timestamp: at, ReceivedAt: at, App: x.flow.App, Data: data,
+		}})
+	}
 	if err != nil {
 		return flowFailure(http.StatusServiceUnavailable, "the store could not write the Flow's error notice")
 	}

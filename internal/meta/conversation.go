@@ -50,24 +50,29 @@ func (c Conversation) String() string {
 // ParseConversation is the inverse of [Conversation.String]. It accepts no
 // other spelling, and no conversation that lacks an app, an account or a contact.
 func ParseConversation(s string) (Conversation, error) {
-	b, err := base64.RawURLEncoding.AppendDecode(make([]byte, 0, 128), []byte(strings.TrimPrefix(s, conversationPrefix)))
-	if err != nil {
-		return Conversation{}, errConversation
-	}
-	var c Conversation
-	rest := string(b)
-	for _, part := range []*string{&c.App, &c.Channel, &c.Account, &c.AccountID, &c.Contact} {
-		size, n := binary.Uvarint(b[len(b)-len(rest):])
-		if n <= 0 || size > uint64(len(rest)-n) {
-			return Conversation{}, errConversation
-		}
-		*part, rest = rest[n:][:size], rest[n:][size:]
-	}
-	c.Group = rest != ""
+	c := readConversation(s)
 	if !c.complete() || c.String() != s {
 		return Conversation{}, errConversation
 	}
 	return c, nil
+}
+
+// readConversation returns the zero Conversation for text that it cannot read.
+func readConversation(s string) (c Conversation) {
+	b, err := base64.RawURLEncoding.AppendDecode(make([]byte, 0, 128), []byte(strings.TrimPrefix(s, conversationPrefix)))
+	if err != nil {
+		return Conversation{}
+	}
+	rest := string(b)
+	for _, part := range []*string{&c.App, &c.Channel, &c.Account, &c.AccountID, &c.Contact} {
+		size, n := binary.Uvarint(b[len(b)-len(rest):])
+		if n <= 0 || size > uint64(len(rest)-n) {
+			return Conversation{}
+		}
+		*part, rest = rest[n:][:size], rest[n:][size:]
+	}
+	c.Group = rest != ""
+	return c
 }
 
 func (c Conversation) complete() bool {

@@ -60,7 +60,7 @@ func siblingsOf(object value, leads func(name, member value) bool) *siblings {
 			text = appendMember(text, name.raw(), member)
 		}
 	}
-	s.all.text = slices.Clone(text)
+	s.all.text = object.tree.keep(text)
 	return s
 }
 

@@ -89,6 +89,9 @@ func split(t fataler, body string) []event.Event {
 		if err != nil || !utf8.Valid(record.Body) {
 			t.Fatalf("not JSON in UTF-8 (%v): %q", err, record.Body)
 		}
+		if clean, err := meta.Clean(record.Body); err != nil || !bytes.Equal(clean, record.Body) {
+			t.Fatalf("got  %s\nwant %s (%v)", record.Body, clean, err)
+		}
 		if err := schema().Validate(document); err != nil {
 			t.Fatalf("%v\n%s", err, record.Body)
 		}

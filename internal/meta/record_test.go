@@ -23,8 +23,15 @@ func TestRecord(t *testing.T) {
 	if !strings.HasSuffix(string(r.Body), `"raw":`+body+"}") || string(meta.Raw(r.Body)) != body {
 		t.Errorf("raw is not the last member of %s", r.Body)
 	}
-	if _, err := meta.Record(event.Event{Data: []byte("{")}); err == nil {
-		t.Error("recorded data that is not JSON")
+}
+
+func TestClean(t *testing.T) {
+	got, err := meta.Clean([]byte(`{ "a": "\u0645\/\ud83d\n", "a": 1.0 }`))
+	if want := `{"a":"م/�\n","a":1.0}`; err != nil || string(got) != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+	if _, err := meta.Clean([]byte("{")); err == nil {
+		t.Error("cleaned what is not JSON")
 	}
 }
 

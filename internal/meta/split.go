@@ -1,7 +1,6 @@
 package meta
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -39,8 +38,7 @@ var (
 // envelope, or is past the limits of nesting or of items gives a meta.unparsed
 // event that holds it.
 //
-// The events keep no reference to body. Their Data and Raw may spell text as
-// Meta did, invalid Unicode included, until [Record] or [Encode] cleans it.
+// The events keep no reference to body, and their Data and Raw are as [Clean] gives them.
 func Split(app string, body []byte, now time.Time) []event.Event {
 	s := &splitter{app: app, now: now.UTC().Truncate(time.Millisecond), allowance: allowanceFor(body)}
 	root, err := parse(body)
@@ -53,7 +51,7 @@ func Split(app string, body []byte, now time.Time) []event.Event {
 	}
 	e := source{splitter: s}.event(item{typ: event.MetaUnparsed, data: unparsed(err, body)})
 	if errors.Is(err, errNoEnvelope) && root.isObject() {
-		e.Raw = bytes.Clone(body)
+		e.Raw = []byte(root.raw())
 	}
 	return []event.Event{e}
 }

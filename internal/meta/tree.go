@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"math"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,10 +16,8 @@ const (
 	// maxDepth is far beyond what Meta sends, and keeps an event, even with a
 	// Flow's answers inside it, well within the 512 levels that PHP decodes.
 	maxDepth = 128
-	// maxLabel bounds the ids and names that many events may each repeat.
-	maxLabel = 512
 	// maxPooledNodes keeps a rare large body from holding memory for good.
-	maxPooledNodes = 1 << 12
+	maxPooledNodes = 1 << 16
 )
 
 var (
@@ -31,14 +25,17 @@ var (
 	errTooDeep = fmt.Errorf("nested more than %d levels deep", maxDepth)
 )
 
-// A tree is a JSON text and the offsets of what it holds, so that the text is
-// read once and any part of it can be copied just as it was written.
+// A tree is a JSON text in the form that [Clean] gives, and the offsets of what
+// it holds. The text is read once, and any part of it can go into an event as it is.
 type tree struct {
 	text  string
 	nodes []node // in the order of the text; a member is two: its name, then its value
+	// spare is room for text that is needed only as long as the tree.
+	spare []byte
 
 	input   bytes.Buffer
 	decoder jsontext.Decoder
+	clean   []byte // becomes text
 }
 
 type node struct {
@@ -52,264 +49,86 @@ var trees = sync.Pool{New: func() any { return new(tree) }}
 // parse returns the value that text holds. Release it when done.
 func parse(text []byte) (value, error) {
 	t, _ := trees.Get().(*tree)
-	t.text, t.nodes, t.input = string(text), t.nodes[:0], *bytes.NewBuffer(text)
+	t.nodes, t.clean, t.input = t.nodes[:0], slices.Grow(t.clean[:0], len(text)), *bytes.NewBuffer(text)
 	t.decoder.Reset(&t.input, Tolerant)
-	if err := t.read(0); err != nil {
+	if err := t.read(t.decoder.PeekKind(), 0); err != nil {
 		return value{}, err
 	}
 	if _, err := t.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return value{}, errNotJSON
 	}
+	t.text, t.spare = string(t.clean), t.spare[:0]
 	return value{t, 0}, nil
 }
 
-func (t *tree) read(depth int) error {
-	d, at := &t.decoder, len(t.nodes)
-	kind := d.PeekKind()
-	if kind != '{' && kind != '[' {
-		scalar, err := d.ReadValue()
-		if err != nil {
-			return errNotJSON
-		}
-		end := int32(d.InputOffset())
-		t.nodes = append(t.nodes, node{end - int32(len(scalar)), end, int32(at + 1), bytes.IndexByte(scalar, '\\') >= 0})
-		return nil
+// release ends the use of every value in v's tree. Strings read from it stay good.
+func (v value) release() {
+	if t := v.tree; len(t.nodes) <= maxPooledNodes && cap(t.clean) <= 16*maxPooledNodes {
+		t.text, t.input = "", bytes.Buffer{}
+		trees.Put(t)
 	}
+}
+
+// read takes in the decoder's next value, which is of a kind.
+func (t *tree) read(kind jsontext.Kind, depth int) error {
+	d, at := &t.decoder, len(t.nodes)
+	t.nodes = append(t.nodes, node{start: int32(len(t.clean))})
+	if kind == '{' || kind == '[' {
+		if err := t.readInside(kind, depth); err != nil {
+			return err
+		}
+	} else if scalar, err := d.ReadValue(); err == nil {
+		t.nodes[at].escaped = t.appendScalar(scalar)
+	} else {
+		return errNotJSON
+	}
+	t.nodes[at].end, t.nodes[at].next = int32(len(t.clean)), int32(len(t.nodes))
+	return nil
+}
+
+func (t *tree) readInside(opening jsontext.Kind, depth int) error {
 	if depth == maxDepth {
 		return errTooDeep
 	}
+	d := &t.decoder
 	if _, err := d.ReadToken(); err != nil {
 		return errNotJSON
 	}
-	t.nodes = append(t.nodes, node{start: int32(d.InputOffset() - 1)})
-	for kind = d.PeekKind(); kind != '}' && kind != ']'; kind = d.PeekKind() {
-		if err := t.read(depth + 1); err != nil {
+	t.clean = append(t.clean, byte(opening))
+	kind := d.PeekKind()
+	for n := 0; kind != '}' && kind != ']'; n, kind = n+1, d.PeekKind() {
+		if opening == '{' && n%2 == 1 {
+			t.clean = append(t.clean, ':')
+		} else if n > 0 {
+			t.clean = append(t.clean, ',')
+		}
+		if err := t.read(kind, depth+1); err != nil {
 			return err
 		}
 	}
 	if _, err := d.ReadToken(); err != nil {
 		return errNotJSON
 	}
-	t.nodes[at].end, t.nodes[at].next = int32(d.InputOffset()), int32(len(t.nodes))
+	t.clean = append(t.clean, byte(kind))
 	return nil
 }
 
-// A value is a place in a tree. The zero value is an absent one. Asking a value
-// for what it does not have gives an empty answer, never an error.
-type value struct {
-	tree *tree
-	at   int32
+// appendScalar reports whether what it has written has an escape.
+func (t *tree) appendScalar(scalar []byte) (escaped bool) {
+	if bytes.IndexByte(scalar, '\\') < 0 && utf8.Valid(scalar) {
+		t.clean = append(t.clean, scalar...)
+		return false
+	}
+	// The only error left is invalid Unicode, which is replaced.
+	start := len(t.clean)
+	t.spare, _ = jsontext.AppendUnquote(t.spare[:0], scalar)
+	t.clean, _ = jsontext.AppendQuote(t.clean, t.spare)
+	return len(t.clean)-start > len(t.spare)+len(`""`)
 }
 
-// release ends the use of every value in v's tree. Strings read from it stay good.
-func (v value) release() {
-	if len(v.tree.nodes) <= maxPooledNodes && len(v.tree.text) <= 16*maxPooledNodes {
-		trees.Put(v.tree)
-	}
-}
-
-// raw returns the value as it was written.
-func (v value) raw() string {
-	if v.tree == nil {
-		return ""
-	}
-	n := v.tree.nodes[v.at]
-	return v.tree.text[n.start:n.end]
-}
-
-func (v value) kind() jsontext.Kind {
-	if v.tree == nil {
-		return 'n'
-	}
-	first := v.tree.text[v.tree.nodes[v.at].start]
-	if first == '-' || '0' <= first && first <= '9' {
-		return '0'
-	}
-	return jsontext.Kind(first)
-}
-
-func (v value) present() bool  { return v.kind() != 'n' }
-func (v value) isObject() bool { return v.kind() == '{' }
-func (v value) isTrue() bool   { return v.kind() == 't' }
-
-// isList reports whether v is an array with something in it.
-func (v value) isList() bool { return v.kind() == '[' && v.tree.nodes[v.at].next > v.at+1 }
-
-// members yields an object's names and values.
-func (v value) members() iter.Seq2[value, value] {
-	return func(yield func(name, member value) bool) {
-		if !v.isObject() {
-			return
-		}
-		nodes := v.tree.nodes
-		for at := v.at + 1; at < nodes[v.at].next; at = nodes[at+1].next {
-			if !yield(value{v.tree, at}, value{v.tree, at + 1}) {
-				return
-			}
-		}
-	}
-}
-
-// elements yields what an array holds.
-func (v value) elements() iter.Seq[value] {
-	return func(yield func(value) bool) {
-		if v.kind() != '[' {
-			return
-		}
-		nodes := v.tree.nodes
-		for at := v.at + 1; at < nodes[v.at].next; at = nodes[at].next {
-			if !yield(value{v.tree, at}) {
-				return
-			}
-		}
-	}
-}
-
-// get returns a member. Of repeated names the last counts, as in PHP and
-// JavaScript. It looks at every member, so what items share is read once for
-// them all and never once for each.
-func (v value) get(name string) value {
-	var found value
-	for key, member := range v.members() {
-		if key.spells(name) {
-			found = member
-		}
-	}
-	return found
-}
-
-// spells reports whether v, which is a string, is s.
-func (v value) spells(s string) bool {
-	n := &v.tree.nodes[v.at]
-	if n.escaped {
-		return v.text() == s
-	}
-	return v.tree.text[n.start+1:n.end-1] == s
-}
-
-// or returns v, or other if v is absent or null.
-func (v value) or(other value) value {
-	if v.present() {
-		return v
-	}
-	return other
-}
-
-// text returns a string, or a number's digits as they were written.
-func (v value) text() string {
-	switch raw := v.raw(); v.kind() {
-	case '0':
-		return raw
-	case '"':
-		if !v.tree.nodes[v.at].escaped && utf8.ValidString(raw) {
-			return raw[1 : len(raw)-1]
-		}
-		// The only error left is invalid Unicode, which has been replaced.
-		text, _ := jsontext.AppendUnquote(make([]byte, 0, 256), raw)
-		return string(text)
-	default:
-		return ""
-	}
-}
-
-// label is text for an id or a name. What no store could index is no label, and
-// is left to raw.
-func (v value) label() string {
-	if text := v.text(); len(text) <= maxLabel && strings.IndexByte(text, 0) < 0 {
-		return text
-	}
-	return ""
-}
-
-// integer returns the whole part of a number, quoted or not.
-func (v value) integer() int64 {
-	whole, _, _ := strings.Cut(v.text(), ".")
-	if whole == "" {
-		return 0
-	}
-	n, err := strconv.ParseInt(whole, 10, 64)
-	if err != nil {
-		return 0
-	}
-	return n
-}
-
-func (v value) float() (float64, bool) {
-	f, err := strconv.ParseFloat(v.text(), 64)
-	return f, err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
-}
-
-// time reads Unix seconds or milliseconds: Meta uses both, even for one member.
-func (v value) time() time.Time {
-	const (
-		mostSeconds = 1e11 // the year 5138
-		mostMillis  = 1000 * mostSeconds
-	)
-	switch n := v.integer(); {
-	case n <= 0 || n > mostMillis:
-		return time.Time{}
-	case n > mostSeconds:
-		return time.UnixMilli(n).UTC()
-	default:
-		return time.Unix(n, 0).UTC()
-	}
-}
-
-// canonical returns the value spelt in one way whatever its spacing, escapes
-// and order of members were. Numbers stay as written.
-func (v value) canonical() string {
-	text := jsontext.Value(v.raw())
-	_ = text.Format(Tolerant, jsontext.ReorderRawObjects(true)) // it has been parsed once
-	return string(text)
-}
-
-// quotingIDs returns a copy of the value in which every id is a string, since
-// JavaScript and PHP round long numbers. It returns nil for an absent value.
-func (v value) quotingIDs() []byte {
-	if !v.present() {
-		return nil
-	}
-	return v.appendQuotingIDs(make([]byte, 0, len(v.raw())+8), false)
-}
-
-func (v value) appendQuotingIDs(b []byte, isID bool) []byte {
-	switch kind := v.kind(); {
-	case kind == '{':
-		b = append(b, '{')
-		for name, member := range v.members() {
-			b = append(appendName(b, name.raw()), ':')
-			// An id that has changed is an object: {"previous": 1, "current": 2}.
-			named := namesID(name.text()) || isID && (name.spells("previous") || name.spells("current"))
-			b = append(member.appendQuotingIDs(b, named), ',')
-		}
-		return append(bytes.TrimSuffix(b, []byte(",")), '}')
-	case kind == '[':
-		b = append(b, '[')
-		for element := range v.elements() {
-			b = append(element.appendQuotingIDs(b, isID), ',')
-		}
-		return append(bytes.TrimSuffix(b, []byte(",")), ']')
-	case kind == '0' && isID:
-		return append(append(append(b, '"'), v.raw()...), '"')
-	default:
-		return append(b, v.raw()...)
-	}
-}
-
-// appendName replaces a leading NUL, which a customer can put in a Flow's
-// answers and for which PHP's json_decode refuses the whole event.
-func appendName(b []byte, quoted string) []byte {
-	if rest, ok := strings.CutPrefix(quoted, `"\u0000`); ok {
-		return append(append(b, `"\ufffd`...), rest...)
-	}
-	return append(b, quoted...)
-}
-
-func namesID(name string) bool {
-	switch name[strings.LastIndexByte(name, '_')+1:] {
-	case "id", "ids", "mid", "mids":
-		return true
-	default:
-		return name == "user_ref"
-	}
+// keep returns a copy of text that is good until the tree is released.
+func (t *tree) keep(text []byte) []byte {
+	start := len(t.spare)
+	t.spare = append(t.spare, text...)
+	return slices.Clip(t.spare[start:])
 }

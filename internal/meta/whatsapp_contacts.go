@@ -84,7 +84,7 @@ func readContacts(content value) *contactBook {
 func (b *contactBook) add(v value) {
 	who, profile := person(v.get("user_id"), v.get("parent_user_id"), v.get("wa_id")), v.get("profile")
 	who.Name, who.Username = profile.get("name").label(), profile.get("username").label()
-	raw := append(append(make([]byte, 0, len(v.raw())+1), v.raw()...), ',')
+	raw := v.tree.keep(append(append(make([]byte, 0, 256), v.raw()...), ','))
 
 	c := b.find(who)
 	switch {
