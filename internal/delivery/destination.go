@@ -18,7 +18,7 @@ const (
 	// sweptLines is how many may be ready before a sweep pauses. Few lines
 	// that each hold much drain a backlog faster than many that hold little.
 	sweptLines   = 1536
-	maxHeldBytes = 6 << 20
+	maxHeldBytes = 12 << 20
 	// deliveryBytes is about what a delivery weighs beside its body.
 	deliveryBytes = 512
 	// fairTurns is how many turns a line gets before it makes way for one on the disk.

@@ -267,3 +267,35 @@ func TestShutdownAnswersTheWebhookInHand(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestBatchesShareOneWriteAndAnOrdinaryWebhookPassesThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{events: map[string]event.Event{}}
+		var writing atomic.Int64
+		disk := make(chan struct{})
+		r.onStore(func(events []event.Event) error {
+			writing.Add(int64(len(events)))
+			<-disk
+			return nil
+		})
+		p := newPorter(r)
+		post := func(body string, want int) {
+			var tally monitor.Webhook
+			if err := p.store(t.Context(), []byte(body), time.Now(), &tally); err != nil || tally.Fresh != want {
+				t.Errorf("stored %d events, want %d: %v", tally.Fresh, want, err)
+			}
+		}
+		for i, size := range []int{3*maxWriting + 1, 2} {
+			go post(batchOf(1000*i, size, "hello"), size)
+			synctest.Wait()
+		}
+		go post(textWebhook(-1, "hello"), 1)
+		if synctest.Wait(); writing.Load() != maxWriting+1 {
+			t.Errorf("%d events are being written, want %d of a batch and the ordinary one", writing.Load(), maxWriting)
+		}
+		close(disk)
+		if synctest.Wait(); len(r.stored()) != 3*maxWriting+4 {
+			t.Errorf("%d events were stored", len(r.stored()))
+		}
+	})
+}

@@ -245,3 +245,13 @@ func webhookOfSize(id, size int) string {
 	body := textWebhook(id, "hello")
 	return body + strings.Repeat(" ", size-len(body))
 }
+
+// batchOf returns a body of n messages, numbered from first.
+func batchOf(first, n int, text string) string {
+	var entries []string
+	for i := range n {
+		_, entry, _ := strings.Cut(textWebhook(first+i, text), "[")
+		entries = append(entries, strings.TrimSuffix(entry, "]}"))
+	}
+	return `{"object":"whatsapp_business_account","entry":[` + strings.Join(entries, ",") + "]}"
+}

@@ -8,42 +8,21 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
-	"github.com/bawab/bawab/event"
 	"github.com/bawab/bawab/internal/config"
 	"github.com/bawab/bawab/internal/meta"
 	"github.com/bawab/bawab/internal/monitor"
 )
 
-// A batch takes several times its size until it is stored, so two limits hold.
-const (
-	// maxSplitting bounds the bytes of the batches in hand. A larger one goes alone.
-	maxSplitting = 2 << 20
-	// maxWrite is about how much of a batch goes to the store at a time. If a
-	// later part fails, Meta sends all again and the earlier ones are duplicates.
-	maxWrite = 1 << 20
-)
-
-// An Intake takes the events of verified webhooks.
-type Intake interface {
-	// Accept returns once the events are durable, or with an error within a
-	// bounded time. It counts those that are no duplicates, and those of them
-	// that no destination takes. It must not keep the slice.
-	Accept(ctx context.Context, events []event.Event) (fresh, unrouted int, err error)
-}
-
 // Webhook answers Meta at /webhook and /webhook/NAME.
 type Webhook struct {
-	guard     *Guard
-	tls       *TLS
-	intake    Intake
-	splitting *semaphore.Weighted
+	guard  *Guard
+	tls    *TLS
+	porter *porter
 }
 
 // NewWebhook returns the handler. Without TLS, secure is nil.
 func NewWebhook(guard *Guard, secure *TLS, intake Intake) *Webhook {
-	return &Webhook{guard: guard, tls: secure, intake: intake, splitting: semaphore.NewWeighted(maxSplitting)}
+	return &Webhook{guard: guard, tls: secure, porter: newPorter(intake)}
 }
 
 func (h *Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -110,37 +89,11 @@ func (h *Webhook) receive(v *visit, app config.App) {
 		accepted.Secret, accepted.Instagram = secret-len(app.Secrets), true
 	}
 	// A whole, signed body is worth storing even if its sender has stopped waiting.
-	if err := h.store(context.WithoutCancel(v.r.Context()), v.body, began, &accepted); err != nil {
+	if err := h.porter.store(context.WithoutCancel(v.r.Context()), v.body, began, &accepted); err != nil {
 		v.refuse(http.StatusServiceUnavailable, monitor.StoreUnavailable)
 		return
 	}
 	accepted.Took = time.Since(began)
 	h.guard.monitor.Accepted(accepted)
 	v.w.WriteHeader(http.StatusOK)
-}
-
-// store makes a verified body's events durable, and counts them in tally.
-func (h *Webhook) store(ctx context.Context, body []byte, received time.Time, tally *monitor.Webhook) error {
-	if len(body) > smallBody {
-		weight := int64(min(len(body), maxSplitting))
-		if err := h.splitting.Acquire(ctx, weight); err != nil {
-			return err
-		}
-		defer h.splitting.Release(weight)
-	}
-	events := meta.Split(tally.App, body, received)
-	for len(events) > 0 {
-		n := 0
-		for size := 0; n < len(events) && size < maxWrite; n++ {
-			size += len(events[n].Raw) + len(events[n].Data)
-		}
-		fresh, unrouted, err := h.intake.Accept(ctx, events[:n])
-		if err != nil {
-			return err
-		}
-		tally.Fresh, tally.Duplicates, tally.Unrouted = tally.Fresh+fresh, tally.Duplicates+n-fresh, tally.Unrouted+unrouted
-		clear(events[:n])
-		events = events[n:]
-	}
-	return nil
 }

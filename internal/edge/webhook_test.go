@@ -181,12 +181,7 @@ func TestOnlyWhatIsStoredIsAcknowledged(t *testing.T) {
 func TestABatchIsAcknowledgedOnlyWhole(t *testing.T) {
 	r := newRig(t).start()
 	const messages = 1000
-	var entries []string
-	for i := range messages {
-		_, entry, _ := strings.Cut(textWebhook(i, strings.Repeat("a", 2000)), "[")
-		entries = append(entries, strings.TrimSuffix(entry, "]}"))
-	}
-	batch := `{"object":"whatsapp_business_account","entry":[` + strings.Join(entries, ",") + "]}"
+	batch := batchOf(0, messages, strings.Repeat("a", 2000))
 
 	r.onStore(func([]event.Event) error {
 		if len(r.stored()) > 0 {
