@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/bawab/bawab/event"
@@ -40,11 +40,15 @@ func (s *Service) Replay(ctx context.Context, id string, o ReplayOptions) (Repla
 	if err != nil {
 		return Replayed{}, err
 	}
-	done, err := s.replay(ctx, r, "", o)
-	if err == nil {
+	results, err := s.replay(ctx, []store.Record{r}, "", o)
+	if err != nil {
+		return Replayed{}, err
+	}
+	done := results[0]
+	if done.refusal == nil {
 		s.Log.Info("event replayed", "event", r.Event.ID, "as", done.ID, "destinations", done.Destinations)
 	}
-	return done, err
+	return done.Replayed, done.refusal
 }
 
 // A BulkReplay is a replay of many events, and how far it has come.
@@ -84,19 +88,17 @@ func (s *Service) ReplayMany(ctx context.Context, b BulkReplay) (BulkReplay, err
 		return b, err
 	}
 	o := ReplayOptions{Destination: cmp.Or(b.Destination, b.Filter.Destination), NewID: b.NewID}
-	for _, r := range page.Records {
-		if r.Event.Seq > b.Through {
-			break
-		}
-		switch _, err := s.replay(ctx, r, b.Filter.State, o); {
-		case err == nil:
+	records := slices.DeleteFunc(page.Records, func(r store.Record) bool { return r.Event.Seq > b.Through })
+	results, err := s.replay(ctx, records, b.Filter.State, o)
+	if err != nil {
+		return b, err
+	}
+	for _, result := range results {
+		if result.refusal == nil {
 			b.Queued++
-		case errors.Is(err, ErrInvalid), errors.Is(err, store.ErrNotFound):
-			b.Skipped, b.Why = b.Skipped+1, err.Error()
-		default:
-			return b, err
+		} else {
+			b.Skipped, b.Why = b.Skipped+1, result.refusal.Error()
 		}
-		b.Filter.Cursor = r.Event.Seq
 	}
 	b.Filter.Cursor = page.Cursor
 	if b.Done = !page.More || page.Cursor >= b.Through; b.Done {
@@ -105,22 +107,46 @@ func (s *Service) ReplayMany(ctx context.Context, b BulkReplay) (BulkReplay, err
 	return b, nil
 }
 
-func (s *Service) replay(ctx context.Context, r store.Record, state store.State, o ReplayOptions) (Replayed, error) {
-	targets, err := s.targets(r, state, o.Destination)
-	if err != nil {
-		return Replayed{}, err
+// A replayResult is what became of one event.
+type replayResult struct {
+	Replayed
+	refusal error // why it was not queued
+}
+
+// replay queues the events in order, with one call of the store, and returns a result for each.
+func (s *Service) replay(ctx context.Context, records []store.Record, state store.State, o ReplayOptions) ([]replayResult, error) {
+	var (
+		results = make([]replayResult, len(records))
+		copies  []*store.Event
+		replays []store.Replay
+	)
+	for i, r := range records {
+		targets, err := s.targets(r, state, o.Destination)
+		switch {
+		case err != nil:
+			results[i].refusal = err
+		case o.NewID:
+			e := withNewID(r.Event)
+			e.Destinations, copies = targets, append(copies, e)
+			results[i].Replayed = Replayed{ID: e.ID, Destinations: targets}
+		default:
+			replays = append(replays, store.Replay{Seq: r.Event.Seq, Destinations: targets})
+			results[i].Replayed = Replayed{ID: r.Event.ID, Destinations: targets}
+		}
 	}
-	if o.NewID {
-		e := withNewID(r.Event)
-		e.Destinations = targets
-		_, err := s.Store.Append(ctx, []*store.Event{e})
-		return Replayed{ID: e.ID, Destinations: targets}, err
+	if len(copies) > 0 {
+		_, err := s.Store.Append(ctx, copies)
+		return results, err
 	}
-	queued, err := s.Store.Replay(ctx, r.Event.ID, targets)
-	if err == nil && queued == 0 {
-		err = errStillPending
+	queued, err := s.Store.Replay(ctx, replays)
+	for i, r := range records {
+		if n, stored := queued[r.Event.Seq]; stored && n == 0 {
+			results[i].refusal = errStillPending
+		} else if !stored && results[i].refusal == nil {
+			results[i].refusal = store.ErrNotFound
+		}
 	}
-	return Replayed{ID: r.Event.ID, Destinations: targets}, err
+	return results, err
 }
 
 var (

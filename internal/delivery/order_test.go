@@ -111,7 +111,11 @@ func TestAReplayKeepsItsIDAndJoinsTheBack(t *testing.T) {
 		r.receive("a1")
 		r.handle(slowly(time.Second))
 		r.receive("a2", "a3")
-		if _, err := r.store.Replay(t.Context(), r.callsOf("a1")[0].ID, []string{"app"}); err != nil {
+		first, err := r.store.Find(t.Context(), r.callsOf("a1")[0].ID)
+		if err == nil {
+			_, err = r.store.Replay(t.Context(), []store.Replay{{Seq: first.Event.Seq, Destinations: []string{"app"}}})
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		r.receive("a4")

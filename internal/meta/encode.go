@@ -76,4 +76,3 @@ func Raw(body []byte) []byte {
 	}
 	return e.Raw
 }
-

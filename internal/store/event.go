@@ -47,6 +47,19 @@ func (r Record) Delivery(destination string) (Delivery, bool) {
 	return Delivery{}, false
 }
 
+// Replayable returns the record's delivery, or a new one, for each of the
+// destinations where it is not pending.
+func (r Record) Replayable(destinations []string) (ds []Delivery) {
+	for _, destination := range slices.Compact(slices.Sorted(slices.Values(destinations))) {
+		if d, known := r.Delivery(destination); !known {
+			ds = append(ds, NewDelivery(r.Event, destination))
+		} else if d.State != Pending {
+			ds = append(ds, d)
+		}
+	}
+	return ds
+}
+
 // State sums the record up by the delivery that most needs attention.
 func (r Record) State() State {
 	for _, state := range []State{Dead, Pending, Delivered} {

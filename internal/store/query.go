@@ -43,8 +43,10 @@ type Page struct {
 }
 
 // Match reports whether the query selects r, cursor and limit apart.
-func (q Query) Match(r Record) bool {
-	e := r.Event
+func (q Query) Match(r Record) bool { return q.MatchEvent(r.Event) && q.matchDeliveries(r) }
+
+// MatchEvent is the part of [Query.Match] that needs no delivery.
+func (q Query) MatchEvent(e *Event) bool {
 	switch {
 	case q.Contact != "" && !slices.Contains(e.Contacts, q.Contact),
 		q.Conversation != "" && q.Conversation != e.Conversation,
@@ -57,7 +59,7 @@ func (q Query) Match(r Record) bool {
 			return false
 		}
 	}
-	return q.matchDeliveries(r) && bytes.Contains(e.Body, []byte(q.Text))
+	return bytes.Contains(e.Body, []byte(q.Text))
 }
 
 func (q Query) matchDeliveries(r Record) bool {

@@ -53,11 +53,12 @@ type Log interface {
 	Find(ctx context.Context, id string) (Record, error)
 	// List returns one page of the events that match q.
 	List(ctx context.Context, q Query) (Page, error)
-	// Replay puts the event at the back of its line for each of the
+	// Replay puts each event, in turn, at the back of its line for each of its
 	// destinations, with its failures forgotten. A destination may be new to the
-	// event; one for which it is still pending is left alone. It returns how
-	// many deliveries it queued, or [ErrNotFound].
-	Replay(ctx context.Context, id string, destinations []string) (int, error)
+	// event; one for which it is still pending is left alone. It returns how many
+	// deliveries it queued of each event, and leaves out those that are not stored.
+	// No event may be named twice. After an error some may have been queued.
+	Replay(ctx context.Context, replays []Replay) (queued map[Seq]int, err error)
 	// Erase removes the events, from the disk too as far as the engine can, and
 	// stops their deliveries. The ids stay remembered. A seq that names no event
 	// is passed over.
@@ -144,6 +145,12 @@ type Backlog struct {
 	Pending, Dead int
 	// Oldest is when the oldest pending event was received.
 	Oldest time.Time
+}
+
+// A Replay names an event, and where it is to go again.
+type Replay struct {
+	Seq          Seq
+	Destinations []string
 }
 
 // Erased counts the events that [Log.Erase] removed, by their [Record.State].

@@ -24,6 +24,24 @@ func (tx *txn) settle(d store.Delivery) {
 	}
 }
 
+// replay queues an event again where it is not pending, and returns how many deliveries that made.
+func (tx *txn) replay(r store.Record, destinations []string) int {
+	ds := r.Replayable(destinations)
+	for _, d := range ds {
+		if d.State != store.Pending { // which only a new one is
+			tx.leave(d)
+		}
+		d = d.Replayed(tx.nextSeq())
+		tx.save(d)
+		tx.index(d, true)
+		tx.offer(d)
+	}
+	if len(r.Deliveries) == 0 && len(ds) > 0 {
+		tx.delete(stateKey(r.State(), "").seq(r.Event.Seq))
+	}
+	return len(ds)
+}
+
 func (tx *txn) save(d store.Delivery) {
 	tx.set(deliveryKey(d.Event.Seq).name(d.Destination), tx.scratch.Delivery(d))
 }

@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -42,8 +43,8 @@ func (v *view) list(q store.Query) store.Page {
 		indexes = append(indexes, newIndex(v.iter(tagged(eventTag)), tagged(eventTag), max(low, v.indexed+1), high, q.Forward))
 	}
 	for seen, size := 0, 0; ; seen++ {
-		seq := nextSeq(indexes)
-		if seq == 0 {
+		x := nearest(indexes)
+		if x == nil {
 			if q.Forward {
 				page.Cursor = max(page.Cursor, high)
 			}
@@ -52,13 +53,38 @@ func (v *view) list(q store.Query) store.Page {
 		if page.More = len(page.Records) >= q.Limit || seen >= pageEvents || size >= pageBytes; page.More {
 			return page
 		}
-		page.Cursor = seq
-		if r, ok := v.record(seq); ok {
-			if size += len(r.Event.Body); q.Match(r) {
-				page.Records = append(page.Records, r)
-			}
+		page.Cursor = x.seq()
+		value := v.eventUnder(x)
+		size += len(value)
+		if r, ok := v.match(q, page.Cursor, value); ok {
+			page.Records = append(page.Records, r)
+		}
+		for _, x := range indexes {
+			x.pass(page.Cursor)
 		}
 	}
+}
+
+// eventUnder returns the event, as it is stored, where an index stands.
+func (v *view) eventUnder(x *index) []byte {
+	if x.iter.Key()[0] == eventTag {
+		return x.iter.Value()
+	}
+	return v.eventValue(x.seq())
+}
+
+// match returns the record of a stored event if q selects it. A search passes
+// over nearly all, so it reads no more of one than it takes to tell.
+func (v *view) match(q store.Query, seq store.Seq, value []byte) (store.Record, bool) {
+	if !bytes.Contains(value, []byte(q.Text)) {
+		return store.Record{}, false
+	}
+	e, ok := v.decode(seq, value)
+	if !ok || !q.MatchEvent(e) {
+		return store.Record{}, false
+	}
+	r := v.recordOf(e)
+	return r, q.Match(r)
 }
 
 // bounds returns the lowest and the highest seq that q can select.
@@ -130,20 +156,22 @@ func (x *index) seq() store.Seq {
 	return key(x.iter.Key()).seqAt(x.offset)
 }
 
-// nextSeq returns the nearest seq of any index, or zero, and moves them all past it.
-func nextSeq(indexes []*index) (next store.Seq) {
-	for _, x := range indexes {
-		if seq := x.seq(); seq != 0 && (next == 0 || x.forward == (seq < next)) {
-			next = seq
-		}
+// pass moves the index past seq, if it stands there.
+func (x *index) pass(seq store.Seq) {
+	switch {
+	case x.seq() != seq:
+	case x.forward:
+		x.iter.Next()
+	default:
+		x.iter.Prev()
 	}
+}
+
+// nearest returns the index whose seq comes next, or nil if all are at their end.
+func nearest(indexes []*index) (next *index) {
 	for _, x := range indexes {
-		for next != 0 && x.seq() == next {
-			if x.forward {
-				x.iter.Next()
-			} else {
-				x.iter.Prev()
-			}
+		if seq := x.seq(); seq != 0 && (next == nil || x.forward == (seq < next.seq())) {
+			next = x
 		}
 	}
 	return next

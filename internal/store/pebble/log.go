@@ -39,43 +39,31 @@ func (s *Store) Find(_ context.Context, id string) (r store.Record, err error) {
 }
 
 // Replay implements [store.Log].
-func (s *Store) Replay(ctx context.Context, id string, destinations []string) (int, error) {
+func (s *Store) Replay(ctx context.Context, replays []store.Replay) (map[store.Seq]int, error) {
 	s.history.Lock()
 	defer s.history.Unlock()
-	if s.waiting(func(d store.Delivery) bool { return d.Event.ID == id }) {
-		if err := s.Flush(ctx); err != nil {
-			return 0, err
-		}
-	}
-	r, err := s.Find(ctx, id)
-	if err != nil {
-		return 0, err
-	}
-	queued := 0
-	// The lock must outlast the write, so the caller cannot give up on it.
-	err = s.write(context.WithoutCancel(ctx), func(tx *txn) {
-		for _, destination := range slices.Compact(slices.Sorted(slices.Values(destinations))) {
-			d, known := r.Delivery(destination)
-			if d.State == store.Pending {
-				continue
+	records := make([]store.Record, len(replays))
+	err := s.Flush(ctx)
+	if err == nil {
+		err = s.read(func(v *view) {
+			for i, replay := range replays {
+				records[i], _ = v.record(replay.Seq)
 			}
-			if known {
-				tx.leave(d)
-			} else {
-				d = store.NewDelivery(r.Event, destination)
+		})
+	}
+	queued := map[store.Seq]int{}
+	if err == nil {
+		// The lock must outlast the write, so the caller cannot give up on it.
+		err = s.write(context.WithoutCancel(ctx), func(tx *txn) {
+			for i, r := range records {
+				if r.Event != nil {
+					queued[r.Event.Seq] = tx.replay(r, replays[i].Destinations)
+				}
 			}
-			d = d.Replayed(tx.nextSeq())
-			tx.save(d)
-			tx.index(d, true)
-			tx.offer(d)
-			queued++
-		}
-		if len(r.Deliveries) == 0 && queued > 0 {
-			tx.delete(stateKey(r.State(), "").seq(r.Event.Seq))
-		}
-	})
+		})
+	}
 	if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("replay: %w", err)
 	}
 	return queued, nil
 }

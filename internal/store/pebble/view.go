@@ -80,16 +80,26 @@ func (v *view) iter(prefix key) *pebble.Iterator {
 	return iter
 }
 
-func (v *view) event(seq store.Seq) (*store.Event, bool) {
+// eventValue returns the event at seq as it is stored, until the next call, or nil.
+func (v *view) eventValue(seq store.Seq) []byte {
 	k := eventKey(seq)
 	if seq > v.last || !v.events.SeekGE(k) || !bytes.Equal(v.events.Key(), k) {
 		v.fail(v.events.Error())
+		return nil
+	}
+	return v.events.Value()
+}
+
+func (v *view) decode(seq store.Seq, value []byte) (*store.Event, bool) {
+	if value == nil {
 		return nil, false
 	}
-	e, err := codec.DecodeEvent(seq, v.events.Value())
+	e, err := codec.DecodeEvent(seq, value)
 	v.fail(err)
 	return e, err == nil
 }
+
+func (v *view) event(seq store.Seq) (*store.Event, bool) { return v.decode(seq, v.eventValue(seq)) }
 
 // record reads the event at seq, and its deliveries.
 func (v *view) record(seq store.Seq) (store.Record, bool) {
@@ -97,10 +107,14 @@ func (v *view) record(seq store.Seq) (store.Record, bool) {
 	if !ok {
 		return store.Record{}, false
 	}
+	return v.recordOf(e), v.err == nil
+}
+
+func (v *view) recordOf(e *store.Event) store.Record {
 	ds := v.saved(e)
 	ds = append(ds, untouched(e, ds)...)
 	slices.SortFunc(ds, func(a, b store.Delivery) int { return strings.Compare(a.Destination, b.Destination) })
-	return store.Record{Event: e, Deliveries: ds}, v.err == nil
+	return store.Record{Event: e, Deliveries: ds}
 }
 
 // saved reads the deliveries of e that have a d key.

@@ -191,8 +191,8 @@ func TestEraseAndReplayReachTheHolder(t *testing.T) {
 	holder.Settle(storetest.Died(store.NewDelivery(e, "app"), time.Now()))
 	check(t, holder.Flush(t.Context()))
 
-	if n, err := other.Replay(t.Context(), "e", []string{"app"}); err != nil || n != 1 {
-		t.Fatalf("replayed %d: %v", n, err)
+	if n, err := other.Replay(t.Context(), []store.Replay{{Seq: e.Seq, Destinations: []string{"app"}}}); err != nil || n[e.Seq] != 1 {
+		t.Fatalf("replayed %v: %v", n, err)
 	}
 	storetest.Eventually(t, "the holder is offered the replay", func() bool {
 		return slices.ContainsFunc(holder.consumer.Offers(), func(d store.Delivery) bool { return d.Place > e.Seq && len(d.Attempts) == 1 })

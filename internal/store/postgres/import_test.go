@@ -35,7 +35,7 @@ func embeddedStore(t *testing.T) *pebble.Store {
 	s.Settle(storetest.Accepted(delivery(1), now), storetest.Died(delivery(2), now), storetest.Died(delivery(3), now), aside)
 	_, err = s.Erase(t.Context(), []store.Seq{events[7].Seq})
 	check(t, err)
-	_, err = s.Replay(t.Context(), "e3", []string{"app", "crm"})
+	_, err = s.Replay(t.Context(), []store.Replay{{Seq: events[3].Seq, Destinations: []string{"app", "crm"}}})
 	check(t, err)
 	check(t, s.Put(t.Context(), store.Memo{Key: store.NewKey("link", "key"), Value: []byte("sealed"), Until: now.Add(time.Hour)}))
 	return s

@@ -38,39 +38,45 @@ func (s *Store) Find(ctx context.Context, id string) (store.Record, error) {
 	return records[0], nil
 }
 
-// Replay implements [store.Log].
-func (s *Store) Replay(ctx context.Context, id string, destinations []string) (int, error) {
-	if err := s.flushIf(ctx, func(d settlement) bool { return d.Event.ID == id }); err != nil {
-		return 0, fmt.Errorf("replay: %w", err)
+// Replay implements [store.Log]. Each event takes a commit of its own.
+func (s *Store) Replay(ctx context.Context, replays []store.Replay) (map[store.Seq]int, error) {
+	seqs := column(replays, func(r *store.Replay) int64 { return int64(r.Seq) })
+	if err := s.flushIf(ctx, func(d settlement) bool { return slices.Contains(seqs, int64(d.Event.Seq)) }); err != nil {
+		return nil, fmt.Errorf("replay: %w", err)
 	}
-	r, err := s.Find(ctx, id)
+	records, err := s.records(ctx, seqs)
 	if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("replay: %w", err)
 	}
-	var names []string
-	var progresses [][]byte
-	for _, destination := range slices.Compact(slices.Sorted(slices.Values(destinations))) {
-		d, known := r.Delivery(destination)
-		if !known {
-			d = store.NewDelivery(r.Event, destination)
-		} else if d.State == store.Pending {
+	queued := map[store.Seq]int{}
+	for _, replay := range replays {
+		i := slices.IndexFunc(records, func(r store.Record) bool { return r.Event.Seq == replay.Seq })
+		if i < 0 {
 			continue
 		}
-		names, progresses = append(names, destination), append(progresses, progress(d.Replayed(0)))
+		n, err := s.replay(ctx, records[i], replay.Destinations)
+		if err != nil {
+			return nil, fmt.Errorf("replay: %w", err)
+		} else if n != nil {
+			queued[replay.Seq] = *n
+		}
 	}
-	if len(names) == 0 {
-		return 0, nil
+	return queued, nil
+}
+
+// replay returns how many deliveries it queued, or nil if the event has gone.
+func (s *Store) replay(ctx context.Context, r store.Record, destinations []string) (queued *int, err error) {
+	ds := r.Replayable(destinations)
+	if len(ds) == 0 {
+		return new(0), nil
 	}
-	var queued *int
-	err = s.scan(ctx, `CALL bawab_replay($1, $2, $3, $4, NULL)`, []any{int64(r.Event.Seq), int64(r.Event.Line), names, progresses}, &queued)
-	switch {
-	case err != nil:
-		return 0, fmt.Errorf("replay: %w", err)
-	case queued == nil:
-		return 0, store.ErrNotFound
-	}
-	s.pollSoon.Store(true)
-	return *queued, nil
+	defer s.pollSoon.Store(true)
+	err = s.scan(ctx, `CALL bawab_replay($1, $2, $3, $4, NULL)`, []any{
+		int64(r.Event.Seq), int64(r.Event.Line),
+		column(ds, func(d *store.Delivery) string { return d.Destination }),
+		column(ds, func(d *store.Delivery) []byte { return progress(d.Replayed(0)) }),
+	}, &queued)
+	return queued, err
 }
 
 // Backlogs implements [store.Log].

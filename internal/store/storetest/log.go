@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -133,9 +132,22 @@ func replay(r *rig) {
 	done := Accepted(offers[4], r.now)
 	r.settle(done)
 	r.equal("the replay's end", r.find("dead").Deliveries, []store.Delivery{done})
-	if _, err := r.store.Replay(r.Context(), "other", []string{"app"}); !errors.Is(err, store.ErrNotFound) {
-		r.Fatalf("replay of an unknown id: %v", err)
-	}
+}
+
+func replayMany(r *rig) {
+	r.add(r.event("a", 1, "app"), r.event("b", 1, "app"), r.event("waits", 1, "app"))
+	offers := r.offered(3)
+	r.store.Settle(Died(offers[0], r.now), Accepted(offers[1], r.now))
+
+	a, b, waits, app := offers[0].Event.Seq, offers[1].Event.Seq, offers[2].Event.Seq, []string{"app"}
+	queued, err := r.store.Replay(r.Context(), []store.Replay{
+		{Seq: b, Destinations: app}, {Seq: waits + 100, Destinations: app}, {Seq: waits, Destinations: app},
+		{Seq: a, Destinations: []string{"app", "crm"}},
+	})
+	r.check(err)
+	r.equal("queued", queued, map[store.Seq]int{a: 2, b: 1, waits: 0})
+	r.offered(6)
+	r.equal("the line", ids(r.line("app", store.Line{Hash: 1})), "waits b a")
 }
 
 func replayToNewDestination(r *rig) {

@@ -167,9 +167,10 @@ func (r *rig) backlogs() []store.Backlog {
 
 func (r *rig) replay(id string, destinations ...string) int {
 	r.Helper()
-	n, err := r.store.Replay(r.Context(), id, destinations)
+	seq := r.find(id).Event.Seq
+	queued, err := r.store.Replay(r.Context(), []store.Replay{{Seq: seq, Destinations: destinations}})
 	r.check(err)
-	return n
+	return queued[seq]
 }
 
 func (r *rig) erase(events ...*store.Event) store.Erased {

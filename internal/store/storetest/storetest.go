@@ -29,6 +29,7 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 		{"IDLifetime", idLifetime},
 		{"OddBytes", oddBytes},
 		{"Replay", replay},
+		{"ReplayMany", replayMany},
 		{"ReplayToNewDestination", replayToNewDestination},
 		{"Erase", erase},
 		{"EraseMany", eraseMany},
