@@ -60,10 +60,13 @@ func BenchmarkLookUp(b *testing.B) {
 		measure(call.name, call.want, func() string { return string(g.Admin(http.MethodGet, call.path, nil).Body) })
 	}
 	measure("events list --contact", history.ID, func() string { return g.Run("events", "list", "--contact", history.Contact).Stdout })
+	measure("events list --text", "", func() string { return g.Run("events", "list", "--text", "absent").Stdout })
 
 	// These change the store, so each is timed once.
 	for _, command := range [][]string{
 		{"events", "replay", "--state", "dead"},
+		{"events", "replay", "--contact", history.BusyContact},
+		{"events", "erase", history.ID},
 		{"events", "erase", "--contact", history.Contact},
 		{"events", "erase", "--contact", history.BusyContact},
 	} {

@@ -11,8 +11,8 @@ import (
 // eraseChunk bounds the events that one batch erases, and so how long it holds up intake.
 const eraseChunk = 256
 
-// Erase implements [store.Log]. It rewrites the files that held the events, and
-// those that hold expired ones, so it takes longer on a larger store.
+// Erase implements [store.Log]. It rewrites the tables that held the events, those
+// that hold expired ones, and the index of contacts.
 func (s *Store) Erase(ctx context.Context, seqs []store.Seq) (store.Erased, error) {
 	s.history.Lock()
 	defer s.history.Unlock()
@@ -73,5 +73,5 @@ func (s *Store) compact(ctx context.Context, from, to key) error {
 	if s.db == nil {
 		return s.broken
 	}
-	return s.db.Compact(ctx, from, to, false)
+	return s.db.Compact(ctx, from, to, true) // each run of overlapping tables apart
 }

@@ -29,15 +29,28 @@ func (s *Store) options() *pebble.Options {
 		},
 	}
 	opts.Levels[0] = pebble.LevelOptions{BlockSize: 8 << 10, FilterPolicy: bloom.FilterPolicy(10)}
-	// Each kind of key gets tables of its own. Events are written in order, so
-	// theirs are then seldom rewritten for the sake of the keys that are hashes.
 	opts.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
-		return pebble.SpanPolicy{}, tagged(first[0]).end(), nil
+		return pebble.SpanPolicy{}, tableEnd(first), nil
 	}
 	// The usual scheduler looks ten times a second whether it may run more
 	// compactions at once. Here that number is always one.
 	opts.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	return opts
+}
+
+// tableSeqs is how many seqs a table of events, or of deliveries, may span.
+const tableSeqs = 1 << 14
+
+// tableEnd returns the key before which a table that starts with first must end.
+//
+// Each kind of key gets tables of its own. Events are written in order, so theirs
+// are then seldom rewritten for the sake of the keys that are hashes. They also end
+// at round seqs, so that deleting events far apart rewrites none of those between.
+func tableEnd(first key) key {
+	if tag := first[0]; (tag == eventTag || tag == deliveryTag) && len(first) >= len(eventKey(0)) {
+		return tagged(tag).seq(first.seqAt(1) | (tableSeqs - 1)).end()
+	}
+	return tagged(first[0]).end()
 }
 
 // logger is Pebble's view of the log.
