@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/bawab/bawab/internal/config"
 	"github.com/bawab/bawab/internal/meta"
 	"github.com/bawab/bawab/internal/store"
 )
@@ -79,7 +80,7 @@ func (s *Service) Handler() http.Handler {
 		writeError(w, http.StatusUnauthorized, "unauthorized", "the admin token is missing or wrong")
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/metrics" && sameToken(bearer(r), s.Settings().MetricsToken) && !crossOrigin(r) {
+		if r.URL.Path == "/metrics" && config.SameToken(bearer(r), s.Settings().MetricsToken) && !crossOrigin(r) {
 			metrics.ServeHTTP(w, r)
 			return
 		}

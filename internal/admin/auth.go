@@ -2,13 +2,12 @@ package admin
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bawab/bawab/internal/config"
 	"github.com/bawab/bawab/internal/monitor"
 	"github.com/bawab/bawab/signature"
 )
@@ -32,7 +31,7 @@ func (s *Service) Guard(next, stranger http.Handler) http.Handler {
 		case crossOrigin(r):
 			s.refuse(r, monitor.CrossOrigin)
 			writeError(w, http.StatusForbidden, "cross_origin", "requests from another origin are refused")
-		case sameToken(token, s.token()), s.hasSession(r):
+		case config.SameToken(token, s.token()), s.hasSession(r):
 			next.ServeHTTP(w, r)
 		default:
 			if token != "" {
@@ -61,7 +60,7 @@ func crossOrigin(r *http.Request) bool {
 // Login gives the browser a session's cookie if token is the admin token, and
 // reports whether it was. Call it from the stranger handler of a [Service.Guard].
 func (s *Service) Login(w http.ResponseWriter, r *http.Request, token string) bool {
-	if !sameToken(strings.TrimSpace(token), s.token()) {
+	if !config.SameToken(strings.TrimSpace(token), s.token()) {
 		s.refuse(r, monitor.WrongToken)
 		return false
 	}
@@ -90,7 +89,7 @@ func (s *Service) hasSession(r *http.Request) bool {
 	}
 	until, seal, _ := strings.Cut(cookie.Value, ".")
 	end, err := strconv.ParseInt(until, 10, 64)
-	return err == nil && time.Now().Unix() < end && sameToken(seal, s.seal(until))
+	return err == nil && time.Now().Unix() < end && config.SameToken(seal, s.seal(until))
 }
 
 func (s *Service) seal(text string) string {
@@ -106,12 +105,6 @@ func bearer(r *http.Request) string {
 		return ""
 	}
 	return strings.TrimSpace(token)
-}
-
-// sameToken takes a time that tells nothing of want, not even its length. An empty token matches nothing.
-func sameToken(got, want string) bool {
-	a, b := sha256.Sum256([]byte(got)), sha256.Sum256([]byte(want))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && want != ""
 }
 
 func (s *Service) refuse(r *http.Request, reason monitor.Reason) {

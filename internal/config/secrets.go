@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"slices"
 	"strings"
@@ -123,3 +125,10 @@ func checkPasted(secret string) error {
 }
 
 func invisible(r rune) bool { return r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Cf) }
+
+// SameToken reports whether a caller's token is the configured one, in a time
+// that gives away neither its text nor its length. An empty one matches nothing.
+func SameToken(got, want string) bool {
+	a, b := sha256.Sum256([]byte(got)), sha256.Sum256([]byte(want))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && want != ""
+}

@@ -2,8 +2,6 @@ package edge
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"slices"
 	"time"
@@ -52,12 +50,10 @@ func (h *Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // that is keeps its leading zeros.
 func handshake(v *visit, app config.App) {
 	query := v.r.URL.Query()
-	// Comparing hashes hides the token's length as well.
-	got, want := sha256.Sum256([]byte(query.Get("hub.verify_token"))), sha256.Sum256([]byte(app.VerifyToken))
 	switch {
 	case query.Get("hub.mode") != "subscribe":
 		v.refuse(http.StatusForbidden, monitor.BadHandshake)
-	case app.VerifyToken == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1:
+	case !config.SameToken(query.Get("hub.verify_token"), app.VerifyToken):
 		v.refuse(http.StatusForbidden, monitor.WrongVerifyToken)
 	default:
 		v.guard.monitor.Handshake(v.app)
