@@ -168,7 +168,7 @@ func (r *rig) wantEachOnceInOrder(counts map[string]int) {
 	}
 }
 
-// The schedules are random but seeded; rapid cannot run inside a bubble.
+// The schedules are random but seeded.
 func TestHoweverEventsAreBatchedRepeatedAndInterleavedEachArrivesInOrder(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -3,6 +3,7 @@ package meta_test
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"reflect"
 	"strings"
 	"sync"
@@ -17,6 +18,12 @@ import (
 )
 
 var now = time.Date(2027, 1, 2, 9, 15, 4, 512e6, time.UTC)
+
+// TestMain has the properties draw the same cases on every run, unless -rapid.seed is given.
+func TestMain(m *testing.M) {
+	flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 func envelope(object string, entries ...string) string {
 	return `{"object":"` + object + `","entry":[` + strings.Join(entries, ",") + `]}`

@@ -17,6 +17,12 @@ import (
 
 var writeFixture = flag.Bool("write-fixture", false, "write the current format's fixture, once that format is final")
 
+// TestMain has the properties draw the same cases on every run, unless -rapid.seed is given.
+func TestMain(m *testing.M) {
+	flag.Set("rapid.seed", "1")
+	m.Run()
+}
+
 func siteIn(dir string) storetest.Site {
 	return storetest.Site{
 		Open: func() (store.Store, error) { return Open(dir, Options{}) },
