@@ -40,6 +40,7 @@ func workloads() []workload {
 	fullAndEmpty := []storage{{label: ", 10M keys", keys: 10_000_000}, {label: ", empty"}}
 	return []workload{
 		{name: "single", title: "Single messages", peers: []string{"fastify", "bullmq", "webhook"}},
+		{name: "batch10", title: "Batches of 10", traffic: rig.Traffic{Batch: 10}, events: 128_000, peers: fastify},
 		{name: "batch100", title: "Batches of 100", traffic: rig.Traffic{Batch: 100}, events: 128_000, peers: fastify},
 		{name: "batch1000", title: "Batches of 1000", traffic: rig.Traffic{Batch: 1000}, events: 128_000, peers: fastify},
 		{name: "mix", title: "Three statuses to one message", traffic: rig.Traffic{Statuses: true}, peers: fastify},
@@ -49,6 +50,8 @@ func workloads() []workload {
 		{name: "expiry", title: "10 million keys, while keys and events expire", stores: fullAndEmpty,
 			atLeast: 75 * time.Second, env: []string{"BAWAB_RETENTION=10s"}},
 		{name: "slowapp", title: "An app that takes 50 ms (64 at a time allow 1,280/s)", appDelay: 50 * time.Millisecond, events: 4096, peers: fastify},
+		{name: "slowtls", title: "The same app over HTTPS, behind a TLS listener", appDelay: 50 * time.Millisecond, events: 4096,
+			appTLS: true, listenTLS: true, peers: fastify},
 		{name: "https", title: "An HTTPS destination", appTLS: true, peers: fastify},
 		{name: "tls", title: "A TLS listener", listenTLS: true, peers: fastify},
 		{name: "forged", title: "Forged requests", traffic: rig.Traffic{Forged: true}, peers: fastify},

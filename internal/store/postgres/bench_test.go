@@ -72,7 +72,7 @@ func BenchmarkThroughput(b *testing.B) {
 	}
 }
 
-// BenchmarkLookUp reads a store of a million events, and reports its size.
+// BenchmarkLookUp reads a store of a million events and reports its size, then replays and erases some.
 func BenchmarkLookUp(b *testing.B) {
 	const events = 1_000_000
 	url := newDatabase(b)
@@ -113,6 +113,23 @@ func BenchmarkLookUp(b *testing.B) {
 			}
 		})
 	}
+
+	// These change the store, so each is timed once.
+	dead, err := s.List(b.Context(), store.Query{State: store.Dead, Forward: true, Limit: 1000})
+	check(b, err)
+	var replays []store.Replay
+	var seqs []store.Seq
+	for _, r := range dead.Records {
+		replays, seqs = append(replays, store.Replay{Seq: r.Event.Seq, Destinations: r.Event.Destinations}), append(seqs, r.Event.Seq)
+	}
+	start := time.Now()
+	queued, err := s.Replay(b.Context(), replays)
+	check(b, err)
+	fmt.Printf("replayed %d events in %v\n", len(queued), time.Since(start))
+	start = time.Now()
+	erased, err := s.Erase(b.Context(), seqs)
+	check(b, err)
+	fmt.Printf("erased %v in %v\n", erased, time.Since(start))
 }
 
 // deaf keeps no offers.
