@@ -9,24 +9,38 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/bawab/bawab/bench/rig"
 )
 
 // idBytes is about what a remembered id takes on disk. Ids outlast the soak.
 const idBytes = 45
 
+// maxSockets are those of the load and to the app, the listeners and this test's
+// own. How many go to the app depends on the latest pause, and so never levels off.
+const maxSockets = 64 + 64 + 2 + 1
+
 func TestSoakLevelsOff(t *testing.T) {
 	const quarters, samplesInQuarter = 4, 60
 	length, store := sized(20*time.Minute, 8*time.Second), t.TempDir()
 	s := newScene(t, store, rig.Traffic{Rate: 500, Statuses: true}, "BAWAB_RETENTION=30s")
 	must(t, s.app.Start())
+	mostSockets := 0
 	gauges := []struct {
 		name string
 		read func() float64
 	}{
 		{"resident MB", func() float64 { return s.metric("process_resident_memory_bytes") / 1e6 }},
 		{"goroutines", func() float64 { return s.metric("go_goroutines") }},
-		{"open files", func() float64 { return s.metric("process_open_fds") }},
+		{"open files", func() float64 {
+			files, sockets := s.descriptors()
+			if sockets > maxSockets {
+				t.Errorf("%d sockets are open, want at most %d", sockets, maxSockets)
+			}
+			mostSockets = max(mostSockets, sockets)
+			return float64(files)
+		}},
 		{"disk MB", func() float64 { return folderMB(store) }},
 		{"disk MB less ids", func() float64 { return folderMB(store) - float64(s.load.Answered.Load())*idBytes/1e6 }},
 	}
@@ -40,7 +54,7 @@ func TestSoakLevelsOff(t *testing.T) {
 	}
 	stop()
 	tally := s.drain()
-	t.Logf("%d events in %v, %d repeats, peak %v MB", tally.Events, length, tally.Repeats, s.peakMB())
+	t.Logf("%d events in %v, %d repeats, peak %v MB and %d sockets", tally.Events, length, tally.Repeats, s.peakMB(), mostSockets)
 
 	for i, gauge := range gauges {
 		var medians []float64
@@ -53,6 +67,20 @@ func TestSoakLevelsOff(t *testing.T) {
 			t.Errorf("%s grew by more than a fifth from the second quarter to the last", gauge.name)
 		}
 	}
+}
+
+// descriptors counts what the gateway has open.
+func (s *scene) descriptors() (files, sockets int) {
+	process, err := procfs.NewProc(s.gateway.PID())
+	must(s.t, err)
+	targets, err := process.FileDescriptorTargets()
+	must(s.t, err)
+	for _, target := range targets {
+		if strings.HasPrefix(target, "socket:") {
+			sockets++
+		}
+	}
+	return len(targets) - sockets, sockets
 }
 
 func (s *scene) metric(name string) float64 {
