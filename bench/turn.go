@@ -59,7 +59,7 @@ func (l *lab) turn(ctx context.Context, w workload, c contestant, limit time.Dur
 		s.app.TLS, s.env = l.tls, []string{"SSL_CERT_FILE=" + l.certFile, "NODE_EXTRA_CA_CERTS=" + l.certFile}
 	}
 	if w.listenTLS {
-		load.TLS, s.env = l.tls, []string{"BAWAB_TLS_CERT_FILE=" + l.certFile, "BAWAB_TLS_KEY_FILE=" + l.keyFile}
+		load.TLS, s.env = l.tls, append(s.env, "BAWAB_TLS_CERT_FILE="+l.certFile, "BAWAB_TLS_KEY_FILE="+l.keyFile)
 	}
 	if err := s.app.Start(); err != nil {
 		return nil, err
