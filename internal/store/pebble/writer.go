@@ -15,6 +15,11 @@ import (
 )
 
 const (
+	// spacing is the least time from the start of a batch that callers shared to
+	// the next. A fast disk would otherwise be synced for nearly every event of a
+	// steady stream, which keeps it and the processors too busy to answer promptly.
+	// A caller that is alone has nobody to wait for.
+	spacing = 500 * time.Microsecond
 	// settleDelay is how long a settlement waits for a batch to ride along with.
 	settleDelay = 20 * time.Millisecond
 	maxSettled  = 8192
@@ -98,12 +103,15 @@ func (w *writer) run() {
 		w.next = newGroup()
 		w.mu.Unlock()
 
-		done := w.disk.watch()
+		began, done := time.Now(), w.disk.watch()
 		g.err = w.commit(g.changes)
 		done()
 		close(g.done)
 		if closed {
 			return
+		}
+		if len(g.changes) > 1 {
+			time.Sleep(spacing - time.Since(began))
 		}
 	}
 }
