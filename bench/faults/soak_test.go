@@ -17,29 +17,32 @@ import (
 // idBytes is about what a remembered id takes on disk. Ids outlast the soak.
 const idBytes = 45
 
-// maxSockets are those of the load and to the app, the listeners and this test's
-// own. How many go to the app depends on the latest pause, and so never levels off.
-const maxSockets = 64 + 64 + 2 + 1
+// Two kinds of descriptor have a bound, since they need not level off.
+const (
+	// maxSockets are those of the load, those to the app with as many being
+	// closed, the listeners and this test's own. They follow the latest pause.
+	maxSockets = 64 + 2*64 + 2 + 1
+	// maxTables are the store's: up to ten flushes of six kinds of key that wait
+	// to be compacted, and those of the ids, which grow in number throughout.
+	maxTables = 10*6 + 40
+)
 
 func TestSoakLevelsOff(t *testing.T) {
 	const quarters, samplesInQuarter = 4, 60
 	length, store := sized(20*time.Minute, 8*time.Second), t.TempDir()
 	s := newScene(t, store, rig.Traffic{Rate: 500, Statuses: true}, "BAWAB_RETENTION=30s")
 	must(t, s.app.Start())
-	mostSockets := 0
+	var mostSockets, mostTables int
 	gauges := []struct {
 		name string
 		read func() float64
 	}{
 		{"resident MB", func() float64 { return s.metric("process_resident_memory_bytes") / 1e6 }},
 		{"goroutines", func() float64 { return s.metric("go_goroutines") }},
-		{"open files", func() float64 {
-			files, sockets := s.descriptors()
-			if sockets > maxSockets {
-				t.Errorf("%d sockets are open, want at most %d", sockets, maxSockets)
-			}
-			mostSockets = max(mostSockets, sockets)
-			return float64(files)
+		{"other open files", func() float64 {
+			sockets, tables, others := s.descriptors()
+			mostSockets, mostTables = max(mostSockets, sockets), max(mostTables, tables)
+			return float64(others)
 		}},
 		{"disk MB", func() float64 { return folderMB(store) }},
 		{"disk MB less ids", func() float64 { return folderMB(store) - float64(s.load.Answered.Load())*idBytes/1e6 }},
@@ -54,7 +57,10 @@ func TestSoakLevelsOff(t *testing.T) {
 	}
 	stop()
 	tally := s.drain()
-	t.Logf("%d events in %v, %d repeats, peak %v MB and %d sockets", tally.Events, length, tally.Repeats, s.peakMB(), mostSockets)
+	t.Logf("%d events in %v, %d repeats, peak %v MB, %d sockets and %d tables", tally.Events, length, tally.Repeats, s.peakMB(), mostSockets, mostTables)
+	if mostSockets > maxSockets || mostTables > maxTables {
+		t.Errorf("want at most %d sockets and %d tables open", maxSockets, maxTables)
+	}
 
 	for i, gauge := range gauges {
 		var medians []float64
@@ -69,18 +75,23 @@ func TestSoakLevelsOff(t *testing.T) {
 	}
 }
 
-// descriptors counts what the gateway has open.
-func (s *scene) descriptors() (files, sockets int) {
+// descriptors counts what the gateway has open. A table that has been deleted is among the others.
+func (s *scene) descriptors() (sockets, tables, others int) {
 	process, err := procfs.NewProc(s.gateway.PID())
 	must(s.t, err)
 	targets, err := process.FileDescriptorTargets()
 	must(s.t, err)
 	for _, target := range targets {
-		if strings.HasPrefix(target, "socket:") {
+		switch {
+		case strings.HasPrefix(target, "socket:"):
 			sockets++
+		case strings.HasSuffix(target, ".sst"):
+			tables++
+		default:
+			others++
 		}
 	}
-	return len(targets) - sockets, sockets
+	return sockets, tables, others
 }
 
 func (s *scene) metric(name string) float64 {
