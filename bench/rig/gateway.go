@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -98,6 +99,8 @@ func (g *Gateway) Log() (string, error) {
 
 // Leaks returns the rig's secrets and personal data that are in a log.
 func Leaks(log string) (found []string) {
+	// In a long log, some line's nanoseconds look like the start of a phone number.
+	log = regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(log, "")
 	for _, private := range []string{
 		AppSecret, GatewaySecret, verifyToken, adminToken,
 		name, escapedName, text, escapedText, markPrefix, "wamid.", phonePrefix + "1", "c1_", // a conversation

@@ -73,3 +73,14 @@ func TestAWebhookInALogIsALeak(t *testing.T) {
 		t.Errorf("found %q, want the name, the text, the mark, the wamid and the phone number", found)
 	}
 }
+
+func TestLeaksTellsAPhoneNumberFromATime(t *testing.T) {
+	for line, want := range map[string]int{
+		`{"time":"2027-01-04T14:35:39.849665012Z","msg":"delivered"}`: 0,
+		`{"time":"2027-01-04T14:35:39.8Z","from":"966501000007"}`:     1,
+	} {
+		if found := Leaks(line); len(found) != want {
+			t.Errorf("found %q in %s, want %d", found, line, want)
+		}
+	}
+}
