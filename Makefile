@@ -25,7 +25,7 @@ n8n:
 	bin=$$(e2e/testdata/n8n/install.sh) && PATH="$$bin:$$PATH" go test -tags n8n -count 1 -timeout 20m -run N8n ./e2e
 
 # On Linux, as root or under "unshare -rm": one test mounts a small disk.
-# It takes about 35 minutes, or 2 with FAULTS=-short.
+# It takes about 30 minutes, or 2 with FAULTS=-short.
 faults:
 	go test ./internal/store/pebble -count 1 -run 'PowerLoss|Failing|LowDisk'
 	go test ./bench/faults -tags faults -count 1 -v -timeout 1h $(FAULTS)
